@@ -10,6 +10,9 @@ from typing import Literal
 
 import numpy as np
 
+from hybridq.data.files import decoded, read_limited
+
+MAX_BYTES = 64 << 20
 _SEPARATORS = re.compile(r"""[\s,;:|"'\[\]()]+""")
 _WORD = re.compile(r"(?<![\w.])[^\W\d]")
 _BIT = re.compile(r"([01])(\.0*)?([eE]\+00)?")  # also as pandas and numpy.savetxt write one
@@ -51,10 +54,7 @@ def read_bit_strings(
     the right in a JSON dictionary of counts, as Qiskit writes those.
     """
     path = Path(path).expanduser()
-    try:
-        text = path.read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text; save it as that") from error
+    text = decoded(read_limited(path, MAX_BYTES), path)
     is_counts = text.lstrip().startswith("{")
     if is_counts:
         rows = _json_counts(text, path)

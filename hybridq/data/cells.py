@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
+from hybridq.data.files import spreadsheet_text
+
 #: Takes a column's name and a row's number, and says where that cell is.
 Place = Callable[[str, int], str]
 
@@ -96,13 +98,7 @@ def label_key(label: object) -> str:
 def as_text(cells: Sequence[str]) -> list[str]:
     """Cells for a CSV file, with an apostrophe before any that a spreadsheet would run."""
     number = re.compile("|".join(_NUMBERS.values()))
-    risky = ("=", "+", "-", "@", "\t", "\r")
-    return [
-        f"'{cell}"
-        if cell.startswith(risky) and len(cell) > 1 and not number.fullmatch(cell)
-        else cell
-        for cell in cells
-    ]
+    return [spreadsheet_text(cell, bool(number.fullmatch(cell))) for cell in cells]
 
 
 def _readings(column: pd.Series) -> dict[str, np.ndarray]:

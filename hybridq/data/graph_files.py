@@ -14,7 +14,7 @@ from xml.etree.ElementTree import ParseError
 import networkx as nx
 
 from hybridq.data.edge_lists import add_edge, parse_edge_list, to_number
-from hybridq.data.files import write_atomically
+from hybridq.data.files import decoded, read_limited, spreadsheet_text, write_atomically
 
 MAX_BYTES = 2**28
 _GML = re.compile(r"^\s*graph\s*\[", re.MULTILINE)
@@ -23,19 +23,15 @@ _GML = re.compile(r"^\s*graph\s*\[", re.MULTILINE)
 def read_graph(path: str | os.PathLike[str]) -> nx.Graph:
     """An undirected graph with float weights, from an edge list, Gset, Biq Mac, GraphML or GML."""
     path = Path(path).expanduser()
-    with open(path, "rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise ValueError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB")
+    content = read_limited(path, MAX_BYTES)
+    is_graphml = path.suffix.lower() == ".graphml" or b"<graphml" in content[:4096]
+    text = "" if is_graphml else io.StringIO(decoded(content, path), newline=None).read()
     try:
-        if path.suffix.lower() == ".graphml" or b"<graphml" in content[:4096]:
+        if is_graphml:  # XML names its own encoding
             return _checked(_parse(nx.read_graphml, io.BytesIO(content), "GraphML"))
-        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
         if path.suffix.lower() == ".gml" or _GML.search(text[:4096]):
             return _checked(_labelled(_parse(nx.parse_gml, text, "GML", label=None)))
         return parse_edge_list(text)
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -49,15 +45,10 @@ def write_partition(path: Path, nodes: Iterable[Hashable], side: Collection[Hash
             sides[node in side].append(node)
         json.dump(sides, text, ensure_ascii=False)
     else:
-        rows = ((_cell(str(node)), int(node in side)) for node in nodes)
+        names = ((str(node), int(node in side)) for node in nodes)
+        rows = ((spreadsheet_text(name, to_number(name) is not None), bit) for name, bit in names)
         csv.writer(text).writerows([("node", "side"), *rows])
     write_atomically(path, text.getvalue().encode())
-
-
-def _cell(name: str) -> str:
-    """A name that a spreadsheet would run as a formula gets the mark of text."""
-    risky = name.startswith(("=", "+", "-", "@", "\t", "\r")) and to_number(name) is None
-    return "'" + name if risky else name
 
 
 def _parse(parser: Any, source: Any, kind: str, **options: Any) -> nx.Graph:

@@ -130,6 +130,11 @@ def read_picture(path: Path, size: int) -> Tensor:
     return torch.from_numpy(np.array(picture)).permute(2, 0, 1)
 
 
+def grey(pictures: Tensor) -> Tensor:
+    """From ``(..., 3, height, width)`` colours to one channel of brightness."""
+    return (pictures * torch.tensor([0.299, 0.587, 0.114])[:, None, None]).sum(-3, keepdim=True)
+
+
 def _read_idx_set(name: str, root: Path) -> tuple[Images, Images]:
     title = _SOURCES[name].title
     paths = _find_files(root, title) or _download(root, title)
@@ -208,8 +213,7 @@ def _read_folder(root: Path, size: int, channels: int | None) -> tuple[Images, I
         )
     pixels = torch.stack([read_picture(root.joinpath(*parts), size) for parts in names])
     if channels == 1 or (channels is None and (pixels == pixels[:, :1]).all()):
-        luma = torch.tensor([0.299, 0.587, 0.114])[:, None, None]
-        pixels = torch.stack([(each * luma).sum(0, True).round().byte() for each in pixels])
+        pixels = torch.stack([grey(each).round().byte() for each in pixels])
 
     tops = [parts[0].lower() for parts in names]
     is_split = {"train", "test"} <= set(tops) <= {"train", "test", "val", "valid", "validation"}

@@ -32,10 +32,6 @@ class Steps(NamedTuple):
     def to(self, device: torch.device) -> "Steps":
         return Steps(*(column.to(device) for column in self))
 
-    def flatten(self) -> "Steps":
-        """The valid steps alone, along one dimension."""
-        return Steps(*(column[self.valid] for column in self))
-
 
 class Rollout:
     """Plays a policy in a vector environment. Seeds come from torch's generator.

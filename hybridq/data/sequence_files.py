@@ -1,11 +1,12 @@
 """Reading symbols and Pauli measurement records from text. Nothing here loads torch."""
 
-import json
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
+
+from hybridq.data.files import OR_NAME_ENCODING, decoded, read_limited
 
 MAX_BYTES = 32 << 20
 SPLITS, CASES = ("auto", "words", "characters"), ("auto", "keep", "fold")
@@ -106,15 +107,7 @@ def _lines(path: str | Path, encoding: str | None) -> dict[int, str]:
     path = Path(path).expanduser()
     if not path.is_file():
         raise FileNotFoundError(f"there is no file at {path}")
-    if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"{path} is past the limit of {MAX_BYTES >> 20} MiB")
-    content = path.read_bytes()
-    try:
-        text = content.decode(encoding or json.detect_encoding(content))
-    except (UnicodeDecodeError, LookupError) as error:
-        raise ValueError(
-            f"cannot read {path} as text ({error}); save it as UTF-8, or set data.encoding"
-        ) from None
+    text = decoded(read_limited(path, MAX_BYTES), path, encoding, OR_NAME_ENCODING)
     numbered = enumerate(unicodedata.normalize("NFC", text).rstrip("\x1a").splitlines(), start=1)
     lines = {number: line.strip() for number, line in numbered if line.strip(' \t,;|"\xa0')}
     if not (lines := {number: line for number, line in lines.items() if words(line)}):

@@ -3,7 +3,6 @@
 import csv
 import difflib
 import io
-import json
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -15,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from hybridq.data.cells import fold, parse_labels, parse_numbers
+from hybridq.data.files import OR_NAME_ENCODING, decoded
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # rows
@@ -137,17 +137,7 @@ def _best_header(rows: list[list[str]], wanted: set[str]) -> tuple[tuple[int, in
 
 
 def _read_text(path: Path, wanted: set[str], encoding: str | None) -> tuple[pd.DataFrame, str]:
-    content = path.read_bytes()
-    try:
-        text = content.decode(encoding or json.detect_encoding(content))  # UTF-8, 16 or 32
-    except LookupError:
-        raise ValueError(f"there is no encoding {encoding!r}") from None
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise ValueError(
-            f"{path}, row {line}: this is not {error.encoding} text; save it as 'CSV UTF-8', or "
-            "name its encoding, as in data.encoding=cp1252 (--encoding in predict)"
-        ) from None
+    text = decoded(path.read_bytes(), path, encoding, OR_NAME_ENCODING)
     if "\0" in text:  # pandas would end the cell there
         raise ValueError(f"{path} is not a table of text: it holds a zero byte")
     text = re.sub(r"\r\n?", "\n", text.rstrip("\x1a"))

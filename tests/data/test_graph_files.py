@@ -125,7 +125,7 @@ def test_graphml_and_gml(read, name):
         ("<graphml><graph", "not valid GraphML"),
         ("graph [ node [", "not valid GML"),
         ("graph [ " + "a [ " * 5000, "nested too deeply"),
-        ("a b".encode("utf-16"), "not UTF-8"),
+        ("é b".encode("cp1252"), "not utf-8"),
     ],
     ids=lambda value: repr(value)[:30],
 )

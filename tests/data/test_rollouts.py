@@ -30,13 +30,17 @@ class Countdown(gym.Env):
 gym.register("Countdown-v0", Countdown, disable_env_checker=True)
 
 
+def valid_only(steps):
+    return steps._make(column[steps.valid] for column in steps)
+
+
 def test_a_time_limit_bootstraps_and_a_termination_does_not():
     rollout = Rollout(Environment("Countdown-v0", max_steps=3).make_vector(2))
     steps = rollout.steps(lambda seen: (seen[:, 0] == 15) * np.array([0, 1]), 6)
     targets = td_targets(steps, next_values=steps.next_observations[..., 0], gamma=0.9)
     assert targets[2].tolist() == pytest.approx([19, 1])
     assert steps.valid[:, 0].tolist() == [True, True, True, False, True, True]
-    stored = steps.flatten()
+    stored = valid_only(steps)
     assert len(stored.rewards) == 10 and (stored.next_observations == stored.observations + 5).all()
 
 
@@ -46,7 +50,7 @@ def test_no_step_of_the_array_cartpole_spans_two_episodes():
     assert not isinstance(envs, gym.vector.SyncVectorEnv)
     rollout = Rollout(envs)
     for _ in range(10):
-        steps = rollout.steps(lambda seen: np.ones(8, dtype=int), 7).flatten()
+        steps = valid_only(rollout.steps(lambda seen: np.ones(8, dtype=int), 7))
         position, velocity = steps.observations[:, 0], steps.observations[:, 1]
         torch.testing.assert_close(steps.next_observations[:, 0], position + 0.02 * velocity)
         assert (steps.rewards == 1).all()

@@ -74,7 +74,7 @@ def test_what_is_skipped_or_merged_is_said(read):
         (CLEAN.replace("fall", '"fall'), "quotation mark"),
         ("größe;mass;kind\n1;1.234;a\n", "row 2, column 'mass': '1.234' could have"),
         ('größe,mass,kind\n1,"1,234",a\n', "row 2, column 'mass': '1,234' could have"),
-        (CLEAN.encode("cp1252"), "row 1: this is not utf-8 text"),
+        (CLEAN.encode("cp1252"), "line 1: this is not utf-8 text"),
         ("größe,mass,kind\n", "no rows below"),
         ("", "is empty"),
         ("kind" + "," * 10_000 + "\n" * 10_000, "the limit is"),

@@ -12,7 +12,7 @@ import torch
 
 from hybridq.data.cells import as_text, fold, label_key
 from hybridq.data.files import output_path, write_atomically
-from hybridq.data.images import read_picture
+from hybridq.data.images import grey, read_picture
 from hybridq.data.tables import Table, listed, read_table
 
 if TYPE_CHECKING:
@@ -68,11 +68,7 @@ def label_files(model: "Classifier", arguments: Namespace) -> None:
 
 def read_pictures(paths: Sequence[Path], shape: tuple[int, ...]) -> torch.Tensor:
     pictures = torch.stack([read_picture(path, shape[-1]) for path in paths]) / 255
-    if shape[0] == 1:
-        pictures = torch.einsum("nchw,c->nhw", pictures, torch.tensor([0.299, 0.587, 0.114]))[
-            :, None
-        ]
-    return pictures
+    return grey(pictures) if shape[0] == 1 else pictures
 
 
 def frame_numbers(frame: pd.DataFrame, features: Sequence[str]) -> np.ndarray:
