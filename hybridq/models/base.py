@@ -1,10 +1,11 @@
 """What a model supplies to the training shell, to ``hq.load`` and to ``hybridq predict``."""
 
 import copy
+import json
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping, Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -153,17 +154,24 @@ def as_circuit(
     circuit: Circuit | Mapping[str, Any] | str | PurePath,
     n_features: int | Literal["qubits"] | None = None,
 ) -> Circuit:
-    """A model's ``circuit`` argument: the user's own, an OpenQASM file, or a checkpoint's data.
+    """A model's ``circuit`` argument: the user's own, its ``to_dict()``, or a file.
 
-    A file with no inputs for data gets an encoding of ``n_features``, or of one for each qubit.
+    A ``.json`` file holds that dictionary, and any other OpenQASM. A program with no inputs for
+    data gets an encoding of ``n_features``, or of one for each qubit.
     """
     if isinstance(circuit, Circuit):
         return circuit
     if isinstance(circuit, Mapping):
         return Circuit.from_dict(dict(circuit))
-    if isinstance(circuit, (str, PurePath)):
-        return read_ansatz(circuit, n_features)
-    raise ValueError(f"circuit must be a hybridq.Circuit or an OpenQASM file; got {circuit!r}")
+    if not isinstance(circuit, (str, PurePath)):
+        raise ValueError(f"circuit must be a hybridq.Circuit or an OpenQASM file; got {circuit!r}")
+    path = Path(circuit).expanduser()
+    if path.suffix.lower() != ".json":
+        return read_ansatz(path, n_features)
+    try:
+        return Circuit.from_dict(json.loads(path.read_bytes()))
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"model.circuit={path}: {error}") from error
 
 
 def plain(value: Any, name: str) -> Any:

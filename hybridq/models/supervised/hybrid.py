@@ -14,7 +14,7 @@ from hybridq.estimators.penalties import observable_penalty
 from hybridq.models.arguments import construct, require_positive, require_range
 from hybridq.models.base import as_circuit
 from hybridq.models.supervised.classifier import Classifier
-from hybridq.models.supervised.sources import described, labelled_data, read_circuit
+from hybridq.models.supervised.sources import described, labelled_data
 from hybridq.nn import QuantumLayer
 
 _SHARPNESS = 4.0  # read-outs lie in [-1, 1], so a head of the usual size would be timid
@@ -84,11 +84,8 @@ class HybridClassifier(Classifier):
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> tuple[Self, Any]:
-        data, arguments = labelled_data(settings["data"]), settings["model"]
-        if isinstance(arguments.get("circuit"), str):
-            width: Any = "qubits" if arguments.get("front", True) else data.shape[0]
-            arguments["circuit"] = read_circuit(arguments["circuit"], width)
-        return construct(cls, arguments | described(data), "model"), data
+        data = labelled_data(settings["data"])
+        return construct(cls, settings["model"] | described(data), "model"), data
 
     def encode(self, x: Tensor) -> Tensor:
         """What the circuit gets for these unscaled samples."""

@@ -19,7 +19,7 @@ from hybridq.estimators.svm import duels, solve_dual
 from hybridq.models.arguments import construct, require_choice, require_positive, require_range
 from hybridq.models.base import as_circuit
 from hybridq.models.supervised.classifier import Classifier
-from hybridq.models.supervised.sources import described, labelled_data, read_circuit
+from hybridq.models.supervised.sources import described, labelled_data
 from hybridq.nn import QuantumLayer
 
 
@@ -69,8 +69,6 @@ class QSVM(Classifier):
         if "root" in settings["data"]:
             raise ValueError("qsvm takes tables; for pictures use model=classifier")
         data, arguments = labelled_data(settings["data"]), settings["model"]
-        if isinstance(arguments.get("circuit"), str):
-            arguments["circuit"] = read_circuit(arguments["circuit"])
         choice = arguments.get("circuit") or arguments.get("feature_map")
         scale = wants_scaling(arguments.pop("scale", "auto"), choice)
         return construct(cls, arguments | described(data, scale), "model"), data

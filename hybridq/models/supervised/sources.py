@@ -1,20 +1,16 @@
-"""From the settings to a classifier's data, and to the user's circuit."""
+"""From the settings to a classifier's data."""
 
 import functools
-import json
 import math
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from lightning.pytorch.utilities import rank_zero_only
 from torch.utils.data import DataLoader, default_convert
 
-from hybridq.circuit import Circuit
 from hybridq.data.images import ImageData
 from hybridq.data.tables import listed
 from hybridq.data.tabular import TableData
 from hybridq.models.arguments import construct
-from hybridq.models.base import as_circuit
 
 _MOST_HELD_OUT = 5000
 
@@ -63,14 +59,3 @@ def described(data: TableData | ValidatedImages, scale: bool = True) -> dict[str
             spread = rows.std(0, correction=0).where(varies, 1.0)
             arguments |= {"mean": rows.mean(0).tolist(), "std": spread.tolist()}
     return arguments
-
-
-def read_circuit(path: str | Path, n_features: int | Literal["qubits"] | None = None) -> Circuit:
-    """A ``.json`` file of ``Circuit.to_dict()``, or OpenQASM as ``as_circuit`` reads it."""
-    path = Path(path).expanduser()
-    if path.suffix.lower() != ".json":
-        return as_circuit(path, n_features)
-    try:
-        return Circuit.from_dict(json.loads(path.read_text("utf-8-sig")))
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"model.circuit={path}: {error}") from error

@@ -20,7 +20,7 @@ from hybridq.cli.main import main
 from hybridq.data.tabular import TableData
 from hybridq.estimators import QuantumSVC, zz_feature_map
 from hybridq.models import QSVM, HybridClassifier
-from hybridq.models.supervised.sources import read_circuit
+from hybridq.models.base import as_circuit
 
 TABLE = ["data=csv", "data.path=plants.csv", "data.target=Art"]
 QUIET = "trainer.logger=false"
@@ -146,7 +146,7 @@ def test_the_inputs_of_a_qasm_file_are_the_features_in_order(tmp_path):
         'OPENQASM 3.0; include "stdgates.inc"; input float b; input float a; qubit[2] q;'
         "ry(b) q[0]; ry(2 * a) q[1];"
     )
-    values = hq.QuantumLayer(read_circuit(path), hq.expval(["Z0", "Z1"]))([0.3, 0.5])
+    values = hq.QuantumLayer(as_circuit(path), hq.expval(["Z0", "Z1"]))([0.3, 0.5])
     np.testing.assert_allclose(values, np.cos([0.3, 1.0]), atol=1e-6)
 
 
