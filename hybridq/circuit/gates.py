@@ -16,6 +16,7 @@ import numpy as np
 import torch
 
 from hybridq.circuit.angles import Angle, Symbols
+from hybridq.circuit.paulis import Pauli
 
 Rotations = Sequence[tuple[str, Any]]  # In time order: a letter for each target, and the angle.
 
@@ -124,6 +125,18 @@ class Operation:
         """The rule of a table gate or of `pauli_rot`."""
         return rotation_gate(self.letters) if self.name == "pauli_rot" else GATES[self.name]
 
+    def pauli_rotations(self) -> list[tuple[Pauli, Any]]:
+        """A gate as rotations with no controls, in time order. The empty string is a phase."""
+        gate = self.gate
+        controls, targets = self.wires[: gate.n_controls], self.wires[gate.n_controls :]
+        turns: list[tuple[Pauli, Any]] = [
+            (tuple(pair for pair in zip(targets, letters, strict=True) if pair[1] != "I"), angle)
+            for letters, angle in gate.rotations(*self.angles)
+        ]
+        if phase := gate.phase(*self.angles):
+            turns.append(((), -2 * phase))
+        return under_controls(turns, controls)
+
     def inverse(self) -> Operation:
         if self.name == "amplitudes":
             raise ValueError("a circuit with `amplitudes` has no inverse: it prepares a state")
@@ -131,3 +144,16 @@ class Operation:
             return replace(self, array=self.array.conj().T)
         angles = tuple(self.gate.inverse_angles(*self.angles))
         return replace(self, name=self.gate.inverse or self.name, angles=angles)
+
+
+def under_controls(
+    turns: Sequence[tuple[Pauli, Any]], controls: Sequence[int]
+) -> list[tuple[Pauli, Any]]:
+    """The rotations where all controls are 1, since each such projector is `(1 - Z) / 2`."""
+    for control in controls:
+        turns = [
+            half
+            for pauli, angle in turns
+            for half in ((pauli, angle / 2), ((*pauli, (control, "Z")), -angle / 2))
+        ]
+    return list(turns)

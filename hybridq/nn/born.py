@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from hybridq.circuit import Circuit, probs
 from hybridq.circuit.checks import one_of, whole_number
 from hybridq.nn.layer import QuantumLayer
+from hybridq.sim.states import draw_outcomes, outcome_bits
 
 LOSSES = ("nll", "mmd")
 _FLOOR = 1e-9  # Keeps the likelihood finite where an outcome is never seen.
@@ -185,18 +186,9 @@ def as_bits(bits: Any, width: int) -> Tensor:
     return bits.long()
 
 
-def outcome_bits(outcomes: Tensor, width: int) -> Tensor:
-    """Indices of a table of probabilities as bits, in a new last dimension, the top bit first."""
-    return outcomes[..., None] >> torch.arange(width - 1, -1, -1, device=outcomes.device) & 1
-
-
 def draw_bits(table: Tensor, n: int) -> Tensor:
     """`n` strings, each joining one independent outcome from every row of probabilities."""
-    # Not multinomial, which stops at 24 qubits and sums in float32.
-    edges = table.cumsum(1, dtype=torch.float64)
-    points = torch.rand(len(table), n, dtype=torch.float64, device=table.device) * edges[:, -1:]
-    outcomes = torch.searchsorted(edges, points, right=True)
-    return outcome_bits(outcomes.T, table.shape[1].bit_length() - 1).flatten(1)
+    return outcome_bits(draw_outcomes(table, n).T, table.shape[1].bit_length() - 1).flatten(1)
 
 
 def _loss(table: Tensor, target: Tensor, kind: str, floor: float = _FLOOR) -> Tensor:

@@ -119,9 +119,7 @@ class QuantumLayer(nn.Module):
         return self
 
     def forward(self, /, *inputs: Any, **named: Any) -> Tensor:
-        if (
-            torch.compiler.is_compiling()
-        ):  # The kernel is compiled already; keep it out of the graph.
+        if torch.compiler.is_compiling():  # The kernel is compiled already.
             return _uncompiled(self, inputs, named)
         return self._forward(inputs, named)
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import schur
 
 from hybridq.circuit import GATES, Angle, Operation, Pauli
+from hybridq.circuit.gates import under_controls
 from hybridq.circuit.synthesis import unitary_rotations
 from hybridq.qasm.dialects import BRAKET_NAMES
 
@@ -60,28 +61,8 @@ def _under(operation: Operation, control: int) -> Iterator[Operation]:
     if "c" + name in GATES:
         yield gate("c" + name, (control, *wires), *angles, *([0.0] if name == "u" else []))
         return
-    for pauli, angle in _rotations(operation):
-        yield from (rotation(*turn) for turn in _split(pauli, angle, control))
-
-
-def _rotations(operation: Operation) -> list[tuple[Pauli, Any]]:
-    """Any operation as Pauli rotations, its phase included."""
-    rule = operation.gate
-    controls, targets = operation.wires[: rule.n_controls], operation.wires[rule.n_controls :]
-    turns: list[tuple[Pauli, Any]] = [
-        (tuple(factor for factor in zip(targets, letters, strict=True) if factor[1] != "I"), angle)
-        for letters, angle in rule.rotations(*operation.angles)
-    ]
-    if phase := rule.phase(*operation.angles):
-        turns.append(((), -2 * phase))
-    for control in controls:
-        turns = [half for pauli, angle in turns for half in _split(pauli, angle, control)]
-    return turns
-
-
-def _split(pauli: Pauli, angle: Any, control: int) -> list[tuple[Pauli, Any]]:
-    """A rotation where the control is 1, since that projector is (1 - Z) / 2."""
-    return [(pauli, angle / 2), ((*pauli, (control, "Z")), -angle / 2)]
+    for turn in under_controls(operation.pauli_rotations(), [control]):
+        yield rotation(*turn)
 
 
 def _table_gate(name: str, n_controls: int = 0) -> Builtin:

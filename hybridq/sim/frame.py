@@ -26,9 +26,8 @@ class Frame:
     def __init__(self, n_qubits: int) -> None:
         self.z = [1 << bit for bit in reversed(range(n_qubits))]
         self.x = [Product(mask) for mask in self.z]
-        self.signs: list[
-            tuple[int, int]
-        ] = []  # The stored state lacks -1 where both masks are odd.
+        # The stored state lacks a factor of -1 where both masks of a pair are odd.
+        self.signs: list[tuple[int, int]] = []
 
     def cx(self, control: int, target: int) -> None:
         self.x[control] = self.x[control].times(self.x[target])

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import chain, combinations, groupby
+from itertools import chain, groupby
 from math import pi
 
-from hybridq.circuit import Angle, AngleLike, Operation, Pauli
+from hybridq.circuit import Angle, Operation, Pauli
+from hybridq.circuit.gates import under_controls
 from hybridq.sim.bits import parity
 from hybridq.sim.frame import Frame
 from hybridq.sim.steps import Phase, Turn, X, Y, Z
@@ -73,19 +74,12 @@ class Fuser:
             self._close_run(targets[0])
             factors = [(_AXES[letters], Angle.of(angle)) for letters, angle in rotations]
             self._turn_qubit(targets[0], factors, controls)
+            turns = under_controls([((), -2 * gate.phase(*operation.angles))], controls)
         else:
-            for letters, angle in rotations:
-                pauli = tuple(pair for pair in zip(targets, letters, strict=True) if pair[1] != "I")
-                self._rotate_under(controls, pauli, angle)
-        self._rotate_under(controls, (), -2 * gate.phase(*operation.angles))
-
-    def _rotate_under(self, controls: Sequence[int], pauli: Pauli, angle: AngleLike) -> None:
-        """A rotation where all controls are 1, from the expansion of `prod (1 - Z) / 2`."""
-        whole = Angle.of(angle)
-        for count in range(len(controls) + 1 if whole.terms else 0):
-            share = whole * ((-1) ** count / 2 ** len(controls)) if controls else whole
-            for chosen in combinations(controls, count):
-                self._rotate(pauli + tuple((qubit, "Z") for qubit in chosen), share)
+            turns = operation.pauli_rotations()
+        for pauli, turn in turns:
+            if (angle := Angle.of(turn)).terms:
+                self._rotate(pauli, angle)
 
     def _rotate(self, pauli: Pauli, angle: Angle) -> None:
         if not pauli:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from types import SimpleNamespace
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -42,7 +40,7 @@ class _Table:
         used = {variable for angle in angles for variable in angle.variables}
         self._variables = [(k, v) for k, v in enumerate(circuit.variables.values()) if v in used]
         entries = ((v, index) for _, v in self._variables for index in range(v.size))
-        self._numbering: Any = SimpleNamespace(symbols={e: k for k, e in enumerate(entries)})
+        self._numbering = {entry: column for column, entry in enumerate(entries)}
         self._angles = angles
         self._evaluators: dict[torch.device, Angles] = {}
 

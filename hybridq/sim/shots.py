@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -43,7 +42,7 @@ class Measured:
         else:
             wires = (isinstance(readout, Probs) and readout.wires) or range(n_qubits)
             self._bases = [Basis(tuple((wire, "Z") for wire in wires))]
-        self._distributions = distributions(self._bases)
+        self._distributions, self._has_signs = distributions(self._bases), False
 
     def __call__(self, values: Sequence[Tensor], rows: int, like: Tensor) -> Tensor:
         found = zip(self._bases, self._distributions(values, rows, like), strict=True)
@@ -67,18 +66,19 @@ class Measured:
             return states.outcome_bits(states.draw_outcomes(chances, shots), n)
         if isinstance(self._readout, Probs):
             return self._counted(chances)
-        self._build_signs  # noqa: B018
+        if not self._has_signs:
+            self._build_signs()
         if len(basis.paulis) > 1 or self._shots is None:
             return basis.means(self._counted(chances))
         mean = basis.means(chances)  # One string has only two outcomes to tell apart.
         return 2 * self._counted(torch.cat([1 + mean, 1 - mean], 1) / 2)[:, :1] - 1
 
-    @cached_property
     def _build_signs(self) -> None:
         """The bases keep these tables, so they must not be made in inference mode."""
         with outside_transforms():
             for basis in self._bases:
                 basis.means(torch.zeros(0, 2 ** len(basis.wires), device="cpu"))
+        self._has_signs = True
 
     def _counted(self, chances: Tensor) -> Tensor:
         if self._shots is None:

@@ -71,9 +71,7 @@ def _wide(tensor: Tensor) -> torch.dtype:
 
 
 def _refuse_zero_rows(largest: Tensor, name: str) -> None:
-    while torch._C._functorch.is_functorch_wrapped_tensor(
-        largest
-    ):  # vmap forbids a branch on data.
+    while torch._C._functorch.is_functorch_wrapped_tensor(largest):  # vmap forbids a branch on it.
         largest = torch._C._functorch.get_unwrapped(largest)
     if largest.is_meta or (largest.is_cuda and torch.cuda.is_current_stream_capturing()):
         return

@@ -12,7 +12,8 @@ from hybridq.circuit import Circuit
 from hybridq.models.arguments import construct, require_choice, require_positive, require_range
 from hybridq.models.generative.sharing import average_gradients
 from hybridq.nn import BornMachine
-from hybridq.nn.born import born_circuit, draw_bits, outcome_bits
+from hybridq.nn.born import born_circuit, draw_bits
+from hybridq.sim.states import outcome_bits
 
 
 class Prior(nn.Module):

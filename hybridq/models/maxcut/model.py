@@ -25,6 +25,7 @@ from hybridq.models.maxcut.networks import AngleNet, LineGraphNet, RecurrentNet,
 from hybridq.models.maxcut.solution import Solution, check_drawable, draw_cut
 from hybridq.nn import QAOA, QuantumLayer
 from hybridq.nn.weighted_graph import GraphLike, WeightedGraph
+from hybridq.sim.modes import seeded
 
 _MAX_RESTARTS, _NODES_PER_CALL = 16, 1024  # Small graphs get as many restarts as fill this.
 _VAL_CIRCUITS = 4  # in each batch
@@ -197,8 +198,7 @@ class GNNQAOA(Model):
 
     def validation_step(self, batch: list[WeightedGraph], batch_idx: int) -> None:
         # The same noise in every epoch, so that scores differ by the weights alone.
-        with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
-            torch.manual_seed(batch_idx)
+        with seeded(batch_idx, self.device):
             circuits = _VAL_CIRCUITS if self.circuits_per_step else 0
             loss, expected = self._loss(batch, self.train_steps[1], circuits)
             cuts = [self._propose(graph, 1, None)[0] for graph in batch]

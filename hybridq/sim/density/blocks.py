@@ -79,8 +79,9 @@ def fused(circuit: Circuit, noise: Noise) -> list[Block | Wide]:
                 continue
             block = Block(part.wires, varies)
             for place, earlier in zip(places, before, strict=True):
-                single = isinstance(earlier, Block) and len(earlier.wires) == 1
-                if single and isinstance(earlier, Block) and not (varies or earlier.varies):
+                if not isinstance(earlier, Block) or varies or earlier.varies:
+                    continue
+                if len(earlier.wires) == 1:
                     block.factors += earlier.factors
                     blocks[place] = None
             block.factors.append(part)
@@ -113,22 +114,13 @@ def _gate_parts(operation: Operation) -> Iterator[Factor | Wide]:
         for step in ladder(operation):
             yield from _gate_parts(step)
     else:
-        for letters, angle in _rotations(operation):
+        for pauli, turn in operation.pauli_rotations():
+            if not pauli:  # A density matrix has no global phase.
+                continue
+            letters, angle = "".join(dict(pauli).get(w, "I") for w in wires), Angle.of(turn)
             matrices = transfer.of_rotation(letters)
             if (value := angle.constant) is None:
                 yield Factor(wires, matrices, angle)
             else:
                 weights = [1, math.cos(value), math.sin(value)]
                 yield Factor(wires, np.tensordot(weights, matrices, 1))
-
-
-def _rotations(operation: Operation) -> Iterator[tuple[str, Angle]]:
-    """A gate with at most one control, as rotations on all its qubits, up to a global phase."""
-    gate = operation.gate
-    for letters, angle in gate.rotations(*operation.angles):
-        if gate.n_controls:
-            yield from (("I" + letters, angle / 2), ("Z" + letters, -angle / 2))
-        else:
-            yield letters, angle
-    if gate.n_controls:
-        yield "ZI", Angle.of(gate.phase(*operation.angles))

@@ -28,7 +28,10 @@ SHARE_NANOSECONDS = 10_000  # The least work that repays a thread.
 _STEP_ROWS = 16  # Setting up a step takes as long as this many rows do.
 _CACHED_BYTES = 1 << 25
 
-_COUNTER, _FIRST_ORDER, _END_ORDER, _FIRST_TILE, _ROWS, _SHARES, _COOPERATIVE = range(7)
+_COUNTER, _FIRST_ORDER, _END_ORDER, _FIRST_TILE, _COOPERATIVE = (
+    list(r.JOB.names or ()).index(field)
+    for field in ("counter", "first_order", "end_order", "first_tile", "cooperative")
+)
 _local = threading.local()
 
 

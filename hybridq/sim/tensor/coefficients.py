@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
 
 from hybridq.circuit import Angle
+from hybridq.circuit.angles import Entry
 from hybridq.sim.plan import Plan, per_sample
 from hybridq.sim.states import widest_float
 from hybridq.sim.steps import Turn
@@ -16,7 +17,9 @@ from hybridq.sim.steps import Turn
 class Angles:
     """Evaluates a list of angles from the columns of `symbols`."""
 
-    def __init__(self, angles: Sequence[Angle], plan: Plan, device: torch.device) -> None:
+    def __init__(
+        self, angles: Sequence[Angle], symbols: Mapping[Entry, int], device: torch.device
+    ) -> None:
         self._constants = torch.tensor(
             [[angle.terms.get((), 0.0) for angle in angles]],
             dtype=widest_float(device),
@@ -26,7 +29,7 @@ class Angles:
         for slot, angle in enumerate(angles):
             for product, coefficient in angle.terms.items():
                 if product:
-                    columns = [plan.symbols[entry] for entry in product]
+                    columns = [symbols[entry] for entry in product]
                     by_degree.setdefault(len(product), []).append((slot, columns, coefficient))
         self._groups = [
             (
@@ -46,7 +49,7 @@ class Angles:
         return angles
 
 
-class Symbols:
+class SymbolValues:
     """Picks the plan's symbols out of its variables, in float64."""
 
     def __init__(self, plan: Plan, device: torch.device) -> None:
@@ -84,7 +87,7 @@ class Matrices:
             for turn in turns
         ]
         distinct = {angle: slot for slot, angle in enumerate(dict.fromkeys(a for _, a in factors))}
-        self._angles = Angles([angle / 2 for angle in distinct], plan, device)
+        self._angles = Angles([angle / 2 for angle in distinct], plan.symbols, device)
         self._slots = torch.tensor([distinct[angle] for _, angle in factors], device=device)
         # A rotation is [[top, -conj(bottom)], [bottom, conj(top)]]; these multiply its sine.
         parts = [[(0, -1j), (0, 1), (-1j, 0)][axis] for axis, _ in factors]

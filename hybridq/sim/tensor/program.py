@@ -17,7 +17,7 @@ from hybridq.circuit import Angle
 from hybridq.sim.bits import Span, parities, parity, split, units
 from hybridq.sim.plan import Plan, per_sample
 from hybridq.sim.steps import Phase, Turn
-from hybridq.sim.tensor.coefficients import Angles, Matrices, Symbols, varies
+from hybridq.sim.tensor.coefficients import Angles, Matrices, SymbolValues, varies
 from hybridq.sim.tensor.indices import Signs
 from hybridq.sim.tensor.operations import Cycle, Diagonal, Move, Pairs, Pairwise
 from hybridq.sim.tensor.outputs import Amplitudes, Expectations
@@ -44,13 +44,15 @@ class Program:
         kind = Expectations if plan.measures else Amplitudes
         self.output = kind(plan, self._basis, self._pairs, device)
 
-        self._symbols = Symbols(plan, device)
+        self._symbols = SymbolValues(plan, device)
         self._matrices = {
             key: Matrices(list(groups.values()), plan, device)
             for key, groups in self._groups.items()
         }
         self._angles = {
-            key: Angles([angle for angles in phases.values() for angle in angles], plan, device)
+            key: Angles(
+                [angle for angles in phases.values() for angle in angles], plan.symbols, device
+            )
             for key, phases in self._phases.items()
         }
 
