@@ -10,7 +10,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from hybridq.cli.main import add_import_option, import_modules
+from hybridq.cli.main import add_import_option, import_lightning, import_modules
 from hybridq.cli.predict import find_checkpoint
 from hybridq.data.files import output_path, write_atomically
 
@@ -25,6 +25,7 @@ def main(argv: list[str]) -> int:
         parser.print_help()
         return 0 if common.help else 2
 
+    import_lightning()
     import torch
 
     from hybridq.models.checkpoint import load

@@ -1,6 +1,7 @@
 """``hybridq COMMAND ...``. A command's module, and with it torch, loads only when it is run."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -37,6 +38,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
+
+
+def import_lightning() -> None:
+    """The import makes no garbage, and the collector's searches would nearly double its time."""
+    if "lightning.pytorch" in sys.modules or not gc.isenabled():
+        return
+    gc.disable()
+    try:
+        importlib.import_module("lightning.pytorch")
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 def report(error: BaseException) -> None:

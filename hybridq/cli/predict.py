@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from hybridq.cli.main import add_import_option, import_modules
+from hybridq.cli.main import add_import_option, import_lightning, import_modules
 from hybridq.cli.simulation import add_simulation_flags, options_from_flags
 
 
@@ -25,6 +25,7 @@ def main(argv: list[str]) -> int:
         parser.print_help()
         return 0 if common.help else 2
 
+    import_lightning()
     import torch
 
     from hybridq.models.checkpoint import load

@@ -19,7 +19,7 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from hybridq.cli.job import Job
-from hybridq.cli.main import EXPECTED_ERRORS, announce, import_modules, report
+from hybridq.cli.main import EXPECTED_ERRORS, announce, import_lightning, import_modules, report
 from hybridq.cli.overrides import Override
 from hybridq.cli.settings import CONFIGS
 
@@ -110,6 +110,7 @@ def _run_numbered(jobs: Sequence[Job], modules: Sequence[str], config: DictConfi
     ):
         print(f"Run {config.number} of {len(jobs)}: {job.command}")
         try:
+            import_lightning()
             from hybridq.cli.run import run_job
 
             import_modules([*modules, *job.modules])

@@ -7,7 +7,7 @@ from pathlib import Path
 from omegaconf import OmegaConf
 
 from hybridq.cli.job import plan_job
-from hybridq.cli.main import add_import_option, import_modules
+from hybridq.cli.main import add_import_option, import_lightning, import_modules
 from hybridq.cli.overrides import Override, sweep
 from hybridq.cli.settings import CONFIGS, group_options
 from hybridq.cli.sweeps import is_for_launcher, launch, run_in_turn
@@ -70,10 +70,11 @@ def main(argv: list[str]) -> int:
 
     if for_launcher:
         return launch(jobs, for_launcher, arguments.modules)
+    import_lightning()
     if arguments.multirun:
         return run_in_turn(jobs)
 
-    from hybridq.cli.run import run_job  # loads torch and Lightning
+    from hybridq.cli.run import run_job
 
     return run_job(jobs[0])
 
