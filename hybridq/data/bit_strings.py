@@ -19,6 +19,8 @@ _BIT = re.compile(r"([01])(\.0*)?([eE]\+00)?")  # also as pandas and numpy.savet
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")  # but not a spreadsheet's error
 _STRING = re.compile(r"[01]+")
 _COUNT = re.compile(r"\d{1,15}", re.ASCII)
+_COUNT_NAME = re.compile(r"counts?|shots|frequency", re.IGNORECASE)
+_STRING_NAME = re.compile(r"(bit_?)?strings?|bits|outcomes?|states?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -103,12 +105,18 @@ def _table(lines: list[str], path: Path, unit: str) -> list[tuple[str, str, int]
     # A second column is more bits only if it looks like the first all the way down.
     pairs = [fields for _, fields in table if len(fields) == 2 and not _BIT.fullmatch(fields[0])]
     counted = not all(_STRING.fullmatch(b) and len(a) == len(b) for a, b in pairs)
-    order = _column_order(header)
+    order, count_column = _named_columns(header)
     rows = []
     for place, fields in table:
-        if counted and len(fields) != 2:
+        count = "1"
+        if (count_column is not None or (order and len(fields) > 2)) and len(fields) != len(header):
+            raise ValueError(f"{path}, {place}: expected a value under each of {', '.join(header)}")
+        if count_column is not None:
+            count = fields.pop(count_column).removesuffix(".0")
+        elif counted and len(fields) != 2:
             raise ValueError(f"{path}, {place}: expected a bit string and its count, as in 0110,37")
-        count = fields.pop().removesuffix(".0") if counted else "1"
+        elif counted:
+            count = fields.pop().removesuffix(".0")
         if len(fields) == len(order):
             fields = [fields[column] for column in order]
         string = "".join(bit[1] if (bit := _BIT.fullmatch(each)) else each for each in fields)
@@ -128,6 +136,17 @@ def _is_heading(fields: list[str]) -> bool:
     return (
         bool(_WORD.search(" ".join(fields))) and not is_bits[0] and 2 * sum(is_bits) <= len(fields)
     )
+
+
+def _named_columns(header: list[str]) -> tuple[list[int], int | None]:
+    """The order of the columns of bits, and the column of counts if the header clearly has one."""
+    for column, name in enumerate(header):
+        others = header[:column] + header[column + 1 :]
+        if _COUNT_NAME.fullmatch(name) and (
+            (order := _column_order(others)) or _STRING_NAME.fullmatch(" ".join(others))
+        ):
+            return order, column
+    return _column_order(header), None
 
 
 def _column_order(header: list[str]) -> list[int]:

@@ -68,3 +68,19 @@ def test_counts_and_either_order_round_trip(tmp_path_factory, counts):
 def test_a_bad_file_names_the_cause(tmp_path, text, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["q1,q0,count\n1,0,10\n1,1,1\n", "Count;Bitstring\n10;01\n1;11\n", "bits,shots\n01,10\n11,1\n"],
+)
+def test_a_column_named_as_counts_is_never_read_as_bits(tmp_path, text):
+    (path := tmp_path / "shots.csv").write_text(text, "utf-16")
+    strings = read_bit_strings(path)
+    assert (strings.bits.tolist(), strings.counts.tolist()) == ([[0, 1], [1, 1]], [10, 1])
+
+
+def test_a_named_column_with_no_bits_is_refused(tmp_path):
+    (path := tmp_path / "shots.csv").write_text("q0,q1,q2,q3\n0,1,,0\n1,1,,0\n")
+    with pytest.raises(ValueError, match="line 2: expected a value under each of q0"):
+        read_bit_strings(path)
