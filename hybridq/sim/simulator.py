@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.util import find_spec
 from typing import Any
 
@@ -119,7 +121,9 @@ class Section:
     def _engine(self, backend: str, like: Tensor) -> Engine:
         if backend == "native" and like.is_cpu:
             return self._native
-        return self._triton if backend == "triton" else self._tensor
+        if backend == "triton" or (backend == "native" and _triton_serves(like.device)):
+            return self._triton
+        return self._tensor
 
     def run(
         self,
@@ -147,6 +151,15 @@ class Section:
             return output
         matrix = torch.tensor(self.matrix.array, dtype=output.dtype, device=output.device)
         return states.apply_matrix(output, matrix, self.matrix.wires, self.plan.n_qubits)
+
+
+@cache
+def _triton_serves(device: torch.device) -> bool:
+    """Triton supports NVIDIA's GPUs from Ampere on, and builds its launcher with a C compiler."""
+    if device.type != "cuda" or torch.version.cuda is None or not _HAS_TRITON:
+        return False
+    compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
+    return bool(compiler) and torch.cuda.get_device_capability(device) >= (8, 0)
 
 
 def _output_size(readout: Readout, n_qubits: int) -> int:
