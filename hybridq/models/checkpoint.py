@@ -14,6 +14,8 @@ from hybridq.data.files import shipped_folder, write_atomically
 from hybridq.models.registry import model_class
 
 FORMAT = 1
+# Arguments that earlier files of a model lack, with the values that those were trained with.
+_ADDED_ARGUMENTS = {"qcaan": {"slope_penalty": 0.0, "code_pull": 0.0, "batch_statistics": "spread"}}
 
 
 def load(path: str | os.PathLike[str], **simulation: Any) -> Any:
@@ -107,7 +109,7 @@ def read_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
             "hyper_parameters": dict(),
             "state_dict": dict(),
         }:
-            return checkpoint
+            return _with_added_arguments(checkpoint)
     raise ValueError(f"{path} is a PyTorch file, but not a hybridq checkpoint")
 
 
@@ -121,6 +123,15 @@ def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
             f"a checkpoint holds tensors and plain data only, not {', '.join(sorted(objects))}"
         )
     write_atomically(path, buffer.getvalue())
+
+
+def _with_added_arguments(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    for name, value in _ADDED_ARGUMENTS.get(checkpoint["hybridq"]["model"], {}).items():
+        if name not in checkpoint["hyper_parameters"]:
+            checkpoint["hyper_parameters"][name] = value
+            if "run" in checkpoint:
+                checkpoint["run"]["settings"]["model"][name] = value
+    return checkpoint
 
 
 def _intact(file: io.BufferedReader) -> bool:

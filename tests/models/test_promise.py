@@ -68,6 +68,13 @@ def test_a_frozen_file_gives_its_answers_and_resumes(path, inputs):
     assert (read_checkpoint(path)["epoch"], read_checkpoint(last)["epoch"]) == (0, 1)
 
 
+def test_a_gan_goes_on_without_the_losses_that_were_added_later(inputs):
+    assert main(["train", f"resume={FROZEN / 'qcaan.ckpt'}", "trainer.max_epochs=2"]) == 0
+    (last,) = Path().glob("checkpoints/*/*/last.ckpt")
+    for settings in hq.load(FROZEN / "qcaan.ckpt").hparams, torch.load(last)["hyper_parameters"]:
+        assert settings["slope_penalty"] == settings["code_pull"] == 0
+
+
 @pytest.mark.parametrize("name", pretrained_checkpoints())
 def test_a_shipped_file_predicts(name, inputs, capsys):
     command = predict_command(read_checkpoint(hq.pretrained(name))["hybridq"]["model"], name)

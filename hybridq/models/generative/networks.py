@@ -53,30 +53,39 @@ class Generator(nn.Module):
 class Discriminator(nn.Module):
     """Gives each picture a logit that it is real, and a latent layer of ``size`` values.
 
-    The logit also sees how varied the batch is, which exposes a generator that repeats itself.
+    It also sees the batch as a whole, which exposes a generator that repeats itself: through batch
+    ``norm`` after the inner convolutions, or through the ``spread`` of the last features.
     """
 
-    def __init__(self, size: int, shape: Sequence[int], width: int) -> None:
+    def __init__(self, size: int, shape: Sequence[int], width: int, statistics: str) -> None:
         super().__init__()
-        levels = _halvings(shape) + 1
+        self.spread, levels = statistics == "spread", _halvings(shape) + 1
         widths = [shape[0], width, *[2 * width] * (levels - 1)]
         self.shrink = nn.Sequential()
         for level, (before, after) in enumerate(pairwise(widths), 1):
             halving = nn.Conv2d(before, after, 3 if level == levels else 4, 2, 1)
-            self.shrink.extend([halving, nn.LeakyReLU(0.2, inplace=True)])
+            # No running statistics, which would be those of real and fake pictures mixed.
+            norms = [nn.BatchNorm2d(after, track_running_stats=False)]
+            norms = norms if level > 1 and not self.spread else []
+            self.shrink.extend([halving, *norms, nn.LeakyReLU(0.2, inplace=True)])
         area = math.prod(math.ceil((side >> (levels - 1)) / 2) for side in shape[1:])
         self.dense = nn.Sequential(nn.Linear(area * widths[-1], 128), nn.LeakyReLU(0.2))
-        for layer in (*self.shrink[::2], self.dense[0]):  # torch's default shrinks the signal
-            nn.init.kaiming_normal_(layer.get_parameter("weight"), 0.2)
-            nn.init.zeros_(layer.get_parameter("bias"))
+        for layer in (*self.shrink, self.dense[0]):
+            if isinstance(layer, nn.Conv2d | nn.Linear):  # torch's default shrinks the signal
+                nn.init.kaiming_normal_(layer.weight, 0.2)
+                nn.init.zeros_(layer.get_parameter("bias"))
         self.latent = nn.Linear(128, size)
-        self.verdict = nn.Linear(2 * 128, 1)
+        self.verdict = nn.Linear(2 * 128 if self.spread else 128, 1)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         hidden = self.dense(self.shrink(pictures).permute(0, 2, 3, 1).flatten(1))
         hidden = hidden.to(pictures.dtype)
-        groups = hidden.unflatten(0, (math.gcd(len(hidden), 4), -1))
-        spread = ((groups - groups.mean(0)).square().mean(0) + 1e-4).sqrt()
-        logits = self.verdict(torch.cat([hidden, spread.repeat(len(groups), 1)], 1))
+        logits = self.verdict(torch.cat([hidden, _spread(hidden)], 1) if self.spread else hidden)
         return logits[:, 0].to(pictures.dtype), self.latent(hidden).to(pictures.dtype)
+
+
+def _spread(rows: Tensor) -> Tensor:
+    """For each row, the standard deviations in its group of four."""
+    groups = rows.unflatten(0, (math.gcd(len(rows), 4), -1))
+    return ((groups - groups.mean(0)).square().mean(0) + 1e-4).sqrt().repeat(len(groups), 1)

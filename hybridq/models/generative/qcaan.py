@@ -5,7 +5,7 @@ import math
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import torch
 from lightning.pytorch.loggers import TensorBoardLogger
@@ -14,7 +14,7 @@ from torch.nn.functional import softplus
 
 from hybridq.circuit import Circuit
 from hybridq.data.images import ImageData, Images
-from hybridq.models.arguments import construct, require_positive, require_range
+from hybridq.models.arguments import construct, require_choice, require_positive, require_range
 from hybridq.models.base import Model, as_circuit
 from hybridq.models.generative import pictures
 from hybridq.models.generative.networks import Discriminator, Generator
@@ -50,25 +50,30 @@ class QCAAN(Model):
         prior: dict | None = None,
         n_qubits: int = 8,
         width: int = 32,
-        hidden: Sequence[int] = (256, 128),
+        hidden: Sequence[int] = (256, 256, 256, 96),
         lr_dense: float = 2e-4,
-        lr_generator: float = 1e-3,
+        lr_generator: float = 5e-4,
         lr_discriminator: float = 1e-3,
-        code_loss: float = 0.5,
-        picture_noise: float = 0.2,
+        code_loss: float = 0.05,
+        picture_noise: float = 0.25,
         anneal_epochs: int | None = None,
         average_steps: int = 700,
         refit_every: int = 200,
-        uniform_share: float = 0.5,
+        uniform_share: float = 0.2,
         score_samples: int = 10_000,
         bfloat16: bool = True,
         circuit: Circuit | dict | None = None,
+        slope_penalty: float = 0.3,
+        code_pull: float = 0.2,
+        batch_statistics: Literal["norm", "spread"] = "norm",
     ) -> None:
         super().__init__()
         require_positive(width=width, hidden=min(hidden, default=1), refit_every=refit_every)
         require_positive(lr_generator=lr_generator, lr_discriminator=lr_discriminator)
         require_range(2, score_samples=score_samples, average_steps=average_steps)
         require_range(0, code_loss=code_loss, picture_noise=picture_noise)
+        require_range(0, slope_penalty=slope_penalty, code_pull=code_pull)
+        require_choice(("norm", "spread"), batch_statistics=batch_statistics)
         require_positive(lr_dense=lr_dense)
         require_range(0, 1, uniform_share=uniform_share)
         require_range(1, 20, n_qubits=n_qubits)
@@ -78,7 +83,7 @@ class QCAAN(Model):
         self.save_hyperparameters()
 
         self.generator = Generator(2 * n_qubits, shape, width, hidden)
-        self.discriminator = Discriminator(2 * n_qubits, shape, width)
+        self.discriminator = Discriminator(2 * n_qubits, shape, width, batch_statistics)
         self.averaged = copy.deepcopy(self.generator).requires_grad_(False)
         self.prior = make_prior(prior, 2 * n_qubits, circuit)
         self.register_buffer("thresholds", torch.zeros(2 * n_qubits))
@@ -125,9 +130,12 @@ class QCAAN(Model):
 
     @torch.no_grad()
     def latent_bits(self, real: Tensor) -> Tensor:
-        """The codes that the prior is fitted to, for pictures in [0, 1]."""
-        parts = (2 * real.to(self.thresholds) - 1).split(_CHUNK)
-        return torch.cat([self.discriminator(part)[1] for part in parts]) > self.thresholds
+        """The codes that the prior is fitted to, for a shuffled batch of pictures in [0, 1]."""
+        # Batch norm needs company, so the parts are even and a lone picture is doubled.
+        signed = (2 * real.to(self.thresholds) - 1).expand(max(len(real), 2), -1, -1, -1)
+        parts = signed.tensor_split(math.ceil(len(signed) / _CHUNK))
+        latent = torch.cat([self.discriminator(part)[1] for part in parts])
+        return latent[: len(real)] > self.thresholds
 
     def evaluate(self, data: ImageData) -> Scores:
         """Scores of fresh samples against the test pictures. Neither chose ``best.ckpt``."""
@@ -169,11 +177,12 @@ class QCAAN(Model):
         real = 2 * (batch if isinstance(batch, Tensor) else batch[0]).to(self.dtype) - 1
         codes = self._next_codes(len(real))
         noise = self._noise * torch.randn_like(real)
+        noisy_real = (real + noise).requires_grad_(bool(self.hparams["slope_penalty"]))
         fast = self.hparams["bfloat16"] and self.device.type == "cpu" and _cpu_has_bfloat16()
         with torch.autocast("cpu", enabled=fast or torch.is_autocast_enabled("cpu")):
             fake = self.generator(codes)
             shown = fake.detach().requires_grad_()
-            real_logits, latent = self.discriminator(real + noise)
+            real_logits, latent = self.discriminator(noisy_real)
             fake_logits, guess = self.discriminator(shown + noise)
         discriminator_loss = softplus(-real_logits).mean() + softplus(fake_logits).mean()
         generator_loss = softplus(-fake_logits).mean()
@@ -183,10 +192,17 @@ class QCAAN(Model):
         self._latents.append(latent.detach())
         self._losses.append(torch.stack([generator_loss, discriminator_loss, code_loss]).detach())
 
+        discriminator_loss = discriminator_loss + self.hparams["code_loss"] * code_loss
+        generator_loss = generator_loss + self.hparams["code_pull"] * code_loss
+        if penalty := self.hparams["slope_penalty"]:
+            # Mescheder et al.'s R1. Without it, a deep generator collapses to a few pictures.
+            (steepness,) = torch.autograd.grad(real_logits.sum(), noisy_real, create_graph=True)
+            discriminator_loss += penalty / 2 * steepness.square().sum() / len(real)
+
         # One pass through each network serves both losses: the generator's reaches its weights
         # by way of its slope in the fake pictures, and so never touches the discriminator's.
         (slope,) = torch.autograd.grad(generator_loss, shown, retain_graph=True)
-        return discriminator_loss + self.hparams["code_loss"] * code_loss + (fake * slope).sum()
+        return discriminator_loss + (fake * slope).sum()
 
     def backward(self, loss: Tensor, *args: Any, **kwargs: Any) -> None:
         # Naming the weights spares a second, unused gradient in the fake pictures.

@@ -49,6 +49,12 @@ def test_every_prior_trains_the_same_networks(gan):
     assert len(shapes) == 1
 
 
+def test_the_smallest_pictures_with_one_held_out(gan):
+    for path in sorted(Path("pictures").iterdir())[10:]:
+        path.unlink()
+    assert hq.load(gan("data.size=4") / "best.ckpt").sample(1).shape == (1, 3, 4, 4)
+
+
 def test_tensorboard_gets_samples_scores_and_the_prior(gan):
     gan("trainer.logger=true", "shots=100", "noise.readout=0.02")
     tags = EventAccumulator(str(next(Path("logs/qcaan").iterdir()))).Reload().Tags()
@@ -86,15 +92,19 @@ def test_a_run_that_dies_mid_epoch_resumes_bit_for_bit(gan, train, monkeypatch, 
 @pytest.mark.filterwarnings("ignore")
 def test_one_backward_pass_gives_each_network_its_own_gradient():
     torch.manual_seed(0)
-    model = QCAAN((1, 8, 8), {"kind": "bernoulli"}, 2, 4, [8], code_loss=0.0).double()
+    weights = {"code_loss": 0.7, "code_pull": 0.4, "slope_penalty": 3.0}
+    model = QCAAN((1, 8, 8), {"kind": "bernoulli"}, 2, 4, [8], **weights).double()
     real, codes = torch.rand(8, 1, 8, 8).double(), model.prior(8)
     model._codes = [codes]
     model.training_step(real, 0).backward()
     is_real = torch.sigmoid(model.discriminator(2 * real - 1)[0])
-    fools = torch.sigmoid(model.discriminator(model.generator(codes))[0])
+    fools, bits = map(torch.sigmoid, model.discriminator(model.generator(codes)))
+    misread = torch.nn.functional.binary_cross_entropy(bits, (codes + 1) / 2)
+    slopes = torch.func.grad(lambda x: model.discriminator(x)[0].sum())(2 * real - 1)
+    fooled = -(is_real.log() + (1 - fools).log()).mean()
     losses = {
-        model.generator.paint.weight: -fools.log().mean(),
-        model.discriminator.shrink[0].weight: -(is_real.log() + (1 - fools).log()).mean(),
+        model.generator.paint.weight: -fools.log().mean() + 0.4 * misread,
+        model.discriminator.shrink[0].weight: fooled + 0.7 * misread + 1.5 * slopes.norm() ** 2 / 8,
     }
     for weight, loss in losses.items():
         (expected,) = torch.autograd.grad(loss, weight, retain_graph=True)
@@ -108,10 +118,10 @@ def test_it_learns_two_shapes_with_a_plain_trainer_and_a_circuit_of_ones_own():
     shapes[0, :, :4], shapes[1, :, :, :4] = 1, 1
     circuit = hq.templates.hardware_efficient(hq.Circuit(3), 1)
     model = QCAAN((1, 8, 8), width=8, hidden=[16], lr_dense=2e-3, bfloat16=False, circuit=circuit)
-    pictures = DataLoader(shapes.repeat(2400, 1, 1, 1), 16, shuffle=True)
+    pictures = DataLoader(shapes.repeat(5600, 1, 1, 1), 16, shuffle=True)
     Trainer(accelerator="cpu", max_epochs=1, barebones=True).fit(model, pictures)
     errors, nearest = (model.sample(200)[:, None] - shapes).abs().mean((2, 3, 4)).min(1)
-    assert errors.median() < 0.15 and 0.2 < nearest.float().mean() < 0.8
+    assert errors.median() < 0.1 and 0.2 < nearest.float().mean() < 0.8
 
 
 def test_the_shipped_model_draws_all_digits_clearly(shipped):
