@@ -47,12 +47,18 @@ def plan_job(overrides: Sequence[Override], folders: Sequence[Path]) -> Job:
     if given.get("resume"):
         job = _resumed_job(Path(given["resume"]).expanduser(), overrides)
     else:
-        if not given.get("model") and given.get("init_from"):
-            given["model"] = _read(given["init_from"])["hybridq"]["model"]
+        start = _read(given["init_from"]) if given.get("init_from") else None
+        if start and not given.get("model"):
+            given["model"] = start["hybridq"]["model"]
             overrides.insert(0, Override("", "model", str(given["model"])))
         if not given.get("model"):
             raise ValueError(f"add model=NAME; choose from {', '.join(model_names())}")
         settings, choices = new_settings(given["model"], overrides, folders)
+        if start and start["hybridq"]["model"] == given["model"]:
+            typed = {each.key for each in overrides}
+            for name, size in start["hyper_parameters"].items():
+                if name in model_class(given["model"]).sizes and f"model.{name}" not in typed:
+                    settings["model"][name] = size
         job = Job(given["model"], settings, choices, [str(each) for each in overrides])
     seed = job.settings["seed"]
     if type(seed) is not int or not 0 <= seed < 2**32:

@@ -36,6 +36,8 @@ class Model(LightningModule):
     newest_wins_ties: ClassVar[bool] = False
     #: Keys of the model or its data that may change on resuming, such as ``"data.root"``.
     adjustable: ClassVar[tuple[str, ...]] = ()
+    #: Arguments that shape the weights, which ``init_from=`` takes from its checkpoint.
+    sizes: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self) -> None:
         super().__init__()

@@ -3,6 +3,7 @@
 import io
 import os
 import pickle
+import textwrap
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -69,7 +70,7 @@ def load_weights(
     try:
         model.load_state_dict(checkpoint["state_dict"])
     except RuntimeError as error:
-        cause = " ".join(str(error).partition("\n")[2].split())
+        cause = textwrap.shorten(str(error).partition("\n")[2], 300, placeholder=" ...")
         raise ValueError(f"the weights in {path} do not fit this model: {cause}") from error
 
 

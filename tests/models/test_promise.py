@@ -19,7 +19,7 @@ from tiny_runs import predict_command, train_command, write_inputs
 import hybridq as hq
 from hybridq.cli.main import main
 from hybridq.models.checkpoint import pretrained_checkpoints, read_checkpoint
-from hybridq.models.registry import BUILT_IN
+from hybridq.models.registry import BUILT_IN, model_class
 
 FROZEN = Path(__file__).resolve().with_name("format_1")
 FILES = sorted(FROZEN.glob("*.ckpt"))
@@ -66,6 +66,16 @@ def test_a_frozen_file_gives_its_answers_and_resumes(path, inputs):
     assert main(["train", f"resume={path}", "trainer.max_epochs=2"]) == 0
     (last,) = Path().glob("checkpoints/*/*/last.ckpt")
     assert (read_checkpoint(path)["epoch"], read_checkpoint(last)["epoch"]) == (0, 1)
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_a_frozen_file_starts_a_new_run_at_its_own_sizes(path, inputs):
+    sizes = tuple(f"model.{name}=" for name in model_class(path.stem).sizes)
+    command = [each for each in train_command(path.stem, 1) if not each.startswith(sizes)]
+    assert main([*command, f"init_from={path}"]) == 0
+    (last,) = Path().glob("checkpoints/*/*/last.ckpt")
+    old, new = ([each.shape for each in hq.load(file).parameters()] for file in (path, last))
+    assert old == new
 
 
 def test_a_gan_goes_on_without_the_losses_that_were_added_later(inputs):

@@ -40,6 +40,7 @@ class Agent(Model):
     monitor = "eval/return"
     newest_wins_ties = True  # returns saturate while learning goes on
     adjustable = ("model.stop_at",)
+    sizes = ("net", "depth", "qubits", "hidden")
     network: Any
 
     def __init__(

@@ -42,6 +42,7 @@ class QCAAN(Model):
 
     monitor, mode = "val/merit", "max"
     adjustable = ("data.root", "model.anneal_epochs", "model.bfloat16")
+    sizes = ("n_qubits", "width", "hidden", "batch_statistics")
     thresholds: Tensor
 
     def __init__(

@@ -57,6 +57,7 @@ class QCBM(Model):
 
     monitor, mode = "train/total_variation", "min"
     adjustable = ("data.path",)
+    sizes = ("depth", "entanglers")
 
     def __init__(
         self,

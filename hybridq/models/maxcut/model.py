@@ -43,6 +43,7 @@ class GNNQAOA(Model):
 
     monitor, mode = "val/loss", "min"
     adjustable = ("data.path",)
+    sizes = ("net", "hidden", "layers", "depth")
 
     def __init__(
         self,

@@ -28,6 +28,7 @@ class StochasticProcess(SequenceModel):
     """
 
     sources: ClassVar[dict[str, Any]] = {"renewal": RenewalData, "symbol_file": SymbolFile}
+    sizes = ("memory_dim", "restarts")
     cell: KrausCell
 
     def __init__(

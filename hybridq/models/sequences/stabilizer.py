@@ -54,6 +54,7 @@ class StabilizerSequence(SequenceModel):
         "stabilizer": StabilizerData,
         "pauli_file": MeasurementFile,
     }
+    sizes = ("net", "restarts", "width")
 
     def __init__(
         self,

@@ -32,6 +32,7 @@ class Classifier(Model):
 
     monitor, mode = "val/loss", "min"
     adjustable = ("data.root", "data.path")
+    sizes = ("quantum", "n_qubits", "depth", "front", "hidden")
 
     def describe_data(self) -> None:
         """Check the hyperparameters above, once they are saved."""
