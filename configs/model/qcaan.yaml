@@ -15,7 +15,7 @@ model:
   lr_discriminator: 0.001
   code_loss: 0.05 # how much the latent layer is taught to read a fake's code
   code_pull: 0.2 # how much the generator is taught to make that code readable
-  slope_penalty: 0.3 # on the discriminator's gradient at real pictures (R1)
+  slope_penalty: 1.0 # on the discriminator's gradient at real pictures (R1); less may collapse
   batch_statistics: norm # in the discriminator; spread gives more varied, less clear pictures
   picture_noise: 0.25 # added to what the discriminator sees; falls with the rates
   anneal_epochs: ${trainer.max_epochs} # rates fall to 5% over the second half; null: never
@@ -26,4 +26,4 @@ model:
   bfloat16: true # trains the networks so on CPUs that have AVX-512 BF16
 
 trainer:
-  max_epochs: 16
+  max_epochs: 30

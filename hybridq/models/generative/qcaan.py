@@ -64,7 +64,7 @@ class QCAAN(Model):
         score_samples: int = 10_000,
         bfloat16: bool = True,
         circuit: Circuit | dict | None = None,
-        slope_penalty: float = 0.3,
+        slope_penalty: float = 1.0,
         code_pull: float = 0.2,
         batch_statistics: Literal["norm", "spread"] = "norm",
     ) -> None:

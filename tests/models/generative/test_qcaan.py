@@ -126,10 +126,10 @@ def test_it_learns_two_shapes_with_a_plain_trainer_and_a_circuit_of_ones_own():
 
 def test_the_shipped_model_draws_all_digits_clearly(shipped):
     assert hq.pretrained("qcaan").stat().st_size < 5 * 2**20
-    state, pictures = torch.get_rng_state(), shipped.sample(2000, seed=0)
+    state, pictures = torch.get_rng_state(), shipped.sample(4000, seed=0)
     probabilities = digit_classifier()(pictures).softmax(1)
-    assert inception_score(probabilities) > 9.1
-    assert 0.06 < probabilities.mean(0).min() < probabilities.mean(0).max() < 0.15
+    assert inception_score(probabilities) > 9.5
+    assert 0.07 < probabilities.mean(0).min() < probabilities.mean(0).max() < 0.13
     assert torch.equal(shipped.sample(5, seed=0), shipped.sample(5, seed=0))
     assert torch.equal(state, torch.get_rng_state())
     assert shipped.sample(0).shape == (0, 1, 28, 28)
