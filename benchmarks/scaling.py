@@ -8,7 +8,6 @@ Memory is how far that process's peak rises after this, the job's input included
 
 import multiprocessing
 import random
-import resource
 import sys
 import tempfile
 import time
@@ -17,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 import hybridq as hq
+from benchmarks.memory import peak_bytes
 
 JOBS = {}
 
@@ -148,23 +148,19 @@ def bit_file(size, file):
     return partial(read_bit_strings, file)
 
 
-def peak_mib():
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak / (2**20 if sys.platform == "darwin" else 2**10)
-
-
 def measure(name):
     prepare, size, unit = JOBS[name]
     cells = [f"`{name}`", f"{size:,} {unit}"]
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "input.txt"
         prepare(size // 20, file)()
-        before = peak_mib()
+        before = peak_bytes()
         for factor in (1, 10):
             call = prepare(factor * size, file)
             started = time.perf_counter()
             call()
-            cells += [f"{time.perf_counter() - started:.3f}", f"{peak_mib() - before:,.0f}"]
+            seconds, mib = time.perf_counter() - started, (peak_bytes() - before) / 2**20
+            cells += [f"{seconds:.3f}", f"{mib:,.0f}"]
     return f"| {' | '.join(cells)} |"
 
 

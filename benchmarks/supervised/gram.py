@@ -4,7 +4,6 @@ python -m benchmarks.supervised.gram [--cpu-time] [--large 20000]
 """
 
 import argparse
-import resource
 import statistics
 import sys
 import time
@@ -13,6 +12,7 @@ from importlib.metadata import version
 
 import numpy as np
 
+from benchmarks.memory import peak_bytes
 from hybridq.estimators import QuantumKernel, zz_feature_map
 
 QUBITS = 8
@@ -29,11 +29,6 @@ def qiskit_ml() -> Callable[[np.ndarray], np.ndarray]:
     return lambda X: FidelityStatevectorKernel(feature_map=library.zz_feature_map(QUBITS)).evaluate(
         X
     )
-
-
-def peak_megabytes() -> float:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
 
 
 def main() -> None:
@@ -57,11 +52,12 @@ def main() -> None:
 
     seconds, matrix = timed(ours, 15)
     print(f"1,000 points: {seconds * 1e3:.1f} ms")
-    before, start = peak_megabytes(), clock()
+    before, start = peak_bytes(), clock()
     size = ours(points[: arguments.large]).nbytes / 1e6
     print(
         f"{arguments.large:,} points: {clock() - start:.1f} s; "
-        f"the peak memory grew by {peak_megabytes() - before:.0f} MB for a matrix of {size:.0f} MB"
+        f"the peak memory grew by {(peak_bytes() - before) / 1e6:.0f} MB "
+        f"for a matrix of {size:.0f} MB"
     )
     try:
         theirs, reference = timed(qiskit_ml(), 1)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import faulthandler
 import json
-import resource
 import statistics
 import sys
 import time
@@ -14,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.memory import peak_bytes
 from benchmarks.training import autograd_engines, compiled_engines
 from benchmarks.training.suites import SUITES
 from benchmarks.training.workload import Step, Unsupported, Workload
@@ -55,13 +55,13 @@ def measure(engine: str, work: Workload, device: str, seconds: float) -> dict[st
         start = time.perf_counter()
         step.run()
         times.append(time.perf_counter() - start)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak = peak_bytes()
     return {
         "status": "ok",
         "median_ms": 1000 * statistics.median(times),
         "first_call_s": first,
         "calls": len(times),
-        "peak_mib": peak / (2**20 if sys.platform == "darwin" else 2**10),
+        "peak_mib": peak / 2**20,
         "answer": answer,
     }
 
