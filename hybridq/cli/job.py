@@ -47,25 +47,31 @@ def plan_job(overrides: Sequence[Override], folders: Sequence[Path]) -> Job:
     if given.get("resume"):
         job = _resumed_job(Path(given["resume"]).expanduser(), overrides)
     else:
-        start = _read(given["init_from"]) if given.get("init_from") else None
-        if start and not given.get("model"):
-            given["model"] = start["hybridq"]["model"]
-            overrides.insert(0, Override("", "model", str(given["model"])))
-        if not given.get("model"):
-            raise ValueError(f"add model=NAME; choose from {', '.join(model_names())}")
-        settings, choices = new_settings(given["model"], overrides, folders)
-        if start and start["hybridq"]["model"] == given["model"]:
-            typed = {each.key for each in overrides}
-            for name, size in start["hyper_parameters"].items():
-                if name in model_class(given["model"]).sizes and f"model.{name}" not in typed:
-                    settings["model"][name] = size
-        job = Job(given["model"], settings, choices, [str(each) for each in overrides])
+        job = _new_job(given.get("model"), given.get("init_from"), overrides, folders)
     seed = job.settings["seed"]
     if type(seed) is not int or not 0 <= seed < 2**32:
         raise ValueError(f"seed must be a whole number from 0 to {2**32 - 1}; got {seed!r}")
     if not job.settings["output_dir"]:
         raise ValueError("output_dir needs a value")
     return replace(job, modules=modules)
+
+
+def _new_job(
+    model: str | None, init_from: str | None, overrides: list[Override], folders: Sequence[Path]
+) -> Job:
+    start = _read(init_from) if init_from else None
+    if start and not model:
+        model = start["hybridq"]["model"]
+        overrides = [Override("", "model", str(model)), *overrides]
+    if not model:
+        raise ValueError(f"add model=NAME; choose from {', '.join(model_names())}")
+    settings, choices = new_settings(model, overrides, folders)
+    if start and start["hybridq"]["model"] == model:
+        typed, saved = {each.key for each in overrides}, start["hyper_parameters"]
+        for name in model_class(model).sizes:
+            if name in saved and f"model.{name}" not in typed:
+                settings["model"][name] = saved[name]
+    return Job(model, settings, choices, [str(each) for each in overrides])
 
 
 def _resumed_job(path: Path, overrides: Sequence[Override]) -> Job:
